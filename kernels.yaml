@@ -75,7 +75,7 @@ families:
       - {isa: sme2, form: wide, schedule: outer, tiles: 16x64,
          when: {min_rows: 4, min_columns: 16, min_multiplies: 32768}}
       - {isa: sme2, form: wide, tiles: [1x32, 4x16], kc: 65536}
-      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x16, 6x64, 8x16, 8x32]}
+      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x32, 6x64, 8x16, 8x32]}
       - {isa: avx2, tiles: [1x64, 2x32, 3x32, 4x16, 5x16, 6x16, 8x8]}
       - {isa: avx2, form: dot, tiles: [1x4, 2x4, 3x4, 4x1, 8x1]}
       - isa: avx2
@@ -260,7 +260,8 @@ families:
   # groups that leave few of its channels idle.
   direct_f32:
     kernels:
-      - {isa: avx512, taps: [5, 3], stride: [1, 2], tiles: 7x16}
+      - {isa: avx512, taps: 3, stride: [1, 2], tiles: [7x16, {size: 7x16, rows: 2}]}
+      - {isa: avx512, taps: 5, stride: [1, 2], tiles: 7x16}
       - {isa: avx512, taps: 7, tiles: 7x16}
       - {isa: avx512, feed: broadcast, tiles: [4x32, 7x32], when: {min_group_outputs: 17}}
       - {isa: avx512, feed: broadcast, tiles: [5x16, 8x16], when: {min_group_outputs: 9}}
@@ -302,7 +303,8 @@ families:
   # The same kernels for an input in f16. A layer that no row serves is widened for direct_f32.
   direct_f16:
     kernels:
-      - {isa: avx512, taps: [5, 3], stride: [1, 2], tiles: 7x16}
+      - {isa: avx512, taps: 3, stride: [1, 2], tiles: [7x16, {size: 7x16, rows: 2}]}
+      - {isa: avx512, taps: 5, stride: [1, 2], tiles: 7x16}
       - {isa: avx512, taps: 7, tiles: 7x16}
       - {isa: avx2, taps: 3, tiles: [7x8, {size: 4x8, rows: 2}]}
       - {isa: avx2, taps: 3, stride: 2, tiles: 4x16}

@@ -42,14 +42,18 @@ if(architectures STREQUAL "aarch64" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" A
   list(PREPEND TILEWRIGHT_RUNTIME_OPTIONS -fno-asynchronous-unwind-tables)
 endif()
 
+set(kernel_alignment "")
 # GCC pads and duplicates enough code to take the AArch64 library past its size limit.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND "aarch64" IN_LIST architectures)
   list(APPEND TILEWRIGHT_RUNTIME_OPTIONS -fno-align-functions -fno-align-jumps -fno-align-loops
        -freorder-blocks-algorithm=simple -fno-shrink-wrap -fno-partial-inlining -fno-thread-jumps)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND "x86_64" IN_LIST architectures)
-  # Only the busiest loops gain from alignment. GCC would also pad other code, and descriptors.
-  list(APPEND TILEWRIGHT_SIZE_SAVING_OPTIONS -fno-align-functions -fno-align-jumps
+  # Only the kernels' busiest loops gain from alignment. GCC would also pad other code, and data.
+  set(kernel_alignment -falign-loops)
+  list(APPEND TILEWRIGHT_SIZE_SAVING_OPTIONS -fno-align-functions -fno-align-jumps -fno-align-loops
        --param=align-threshold=10 -malign-data=abi)
+  # A function that is split into hot and cold parts needs two unwind records.
+  list(APPEND TILEWRIGHT_SIZE_SAVING_OPTIONS -fno-reorder-blocks-and-partition)
 endif()
 
 # On Windows GCC aligns the stack to 16 bytes, and yet spills wider vectors with instructions that
@@ -60,7 +64,7 @@ if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # Kernels call nothing that can throw.
-set(TILEWRIGHT_KERNEL_OPTIONS ${TILEWRIGHT_RUNTIME_OPTIONS} -fno-exceptions)
+set(TILEWRIGHT_KERNEL_OPTIONS ${TILEWRIGHT_RUNTIME_OPTIONS} ${kernel_alignment} -fno-exceptions)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
   list(APPEND TILEWRIGHT_KERNEL_OPTIONS -Wno-maybe-uninitialized -Wno-uninitialized)

@@ -20,8 +20,6 @@ struct RowPacker;
 
 // Of a kernel for weights in blocks. microkernels/gemm_blocks.h explains the layouts.
 struct BlockTraits {
-  tw_gemm_quantize_fn* quantize;  // Null if A stays f32.
-  tw_gemm_expand_fn* expand;      // Null if it does not.
   uint8_t columns_together;
   uint8_t header_chunks;
   bool short_runs;
@@ -32,10 +30,12 @@ struct BlockTraits {
 struct KernelTraits {
   const RowPacker* a_packer;      // Null if the kernel reads A as callers store it.
   const Format* b_packer;         // Likewise for B.
-  uint32_t multiplies_per_cycle;  // A rough peak, which decides how many threads a job repays.
+  uint16_t multiplies_per_cycle;  // A rough peak, which decides how many threads a job repays.
   bool outer;                     // It runs on a matrix unit, and takes a whole block in one call.
-  tw_gemm_move_fn* move;          // Null unless it does, and its operators have operands to move.
   BlockTraits blocks;
+  tw_gemm_move_fn* move;          // Null unless it is outer, and its operators have operands to move.
+  tw_gemm_quantize_fn* quantize;  // For weights in blocks. Null if A stays f32.
+  tw_gemm_expand_fn* expand;      // Likewise, but null if it does not.
 };
 
 struct Kernel : tw_gemm_kernel, KernelTraits {};

@@ -99,7 +99,7 @@ Subject KernelSubject(const gemm::Kernel& kernel, const Shapes& shapes) {
   };
   const auto suits = [&kernel, shapes](size_t i) {
     const MatmulShape& shape = (*shapes)[i];
-    return kernel.blocks.expand == nullptr || shape.batch * shape.m <= kMostFloatRows;
+    return kernel.expand == nullptr || shape.batch * shape.m <= kMostFloatRows;
   };
   return {kernel.name, kernel.isa, prepare, /*threaded=*/false, suits};
 }

@@ -180,7 +180,9 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place;
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k3;
+tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k3_r2;
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k3_s2;
+tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k3_s2_r2;
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k5;
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k5_s2;
 tw_direct_f32_fn tw_direct_f16_7x16_avx512_in_place_k7;
@@ -741,6 +743,832 @@ void tw_direct_f16_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
   }
 }
 
+void tw_direct_f16_7x16_avx512_in_place_k3_r2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside. The last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixelsF32(args, 0, args->columns, 3, 1, 16);
+  if (begin != 0) SlidePixelsF32(args, 0, begin, 3, 1, 16);
+  if (end != args->columns) SlidePixelsF32(args, end, args->columns, 3, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 2) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 4);
+    const size_t bottom = TapsBefore(window->rows, y, 4);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      const bool interior = window->planes == 1 && bottom - top == 4 && right - left == 9;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      auto* const tile_out = At<uint16_t>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const auto* bias = (const float*)args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels takes less time than a fetch from memory.
+          const size_t share = (size_t)(block - args->blocks) * 224;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 4 * row_stride + 9 * pixel_stride + 1 * share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+            __builtin_prefetch((const void*)(out + 128), 1);
+            __builtin_prefetch((const void*)(out + 192), 1);
+          }
+        }
+        __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
+        __m512 acc1x0 = acc0x0;
+        __m512 acc2x0 = acc0x0;
+        __m512 acc3x0 = acc0x0;
+        __m512 acc4x0 = acc0x0;
+        __m512 acc5x0 = acc0x0;
+        __m512 acc6x0 = acc0x0;
+        __m512 acc7x0 = acc0x0;
+        __m512 acc8x0 = acc0x0;
+        __m512 acc9x0 = acc0x0;
+        __m512 acc10x0 = acc0x0;
+        __m512 acc11x0 = acc0x0;
+        __m512 acc12x0 = acc0x0;
+        __m512 acc13x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(uint16_t);
+        const auto* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const auto* const w = plane_weights;
+
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane;
+            const auto* const w = plane_weights;
+
+            if (__builtin_expect(top <= 0 && 0 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 1 && 1 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 2 && 2 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 3 && 3 < bottom, true)) {
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 144;
+          }
+        }
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        __m512 out0x0 = acc0x0;
+        __m512 out1x0 = acc1x0;
+        __m512 out2x0 = acc2x0;
+        __m512 out3x0 = acc3x0;
+        __m512 out4x0 = acc4x0;
+        __m512 out5x0 = acc5x0;
+        __m512 out6x0 = acc6x0;
+        __m512 out7x0 = acc7x0;
+        __m512 out8x0 = acc8x0;
+        __m512 out9x0 = acc9x0;
+        __m512 out10x0 = acc10x0;
+        __m512 out11x0 = acc11x0;
+        __m512 out12x0 = acc12x0;
+        __m512 out13x0 = acc13x0;
+        const __m512 min = _mm512_set1_ps((&args->clamp)->min);
+        out0x0 = _mm512_max_ps(min, out0x0);
+        out1x0 = _mm512_max_ps(min, out1x0);
+        out2x0 = _mm512_max_ps(min, out2x0);
+        out3x0 = _mm512_max_ps(min, out3x0);
+        out4x0 = _mm512_max_ps(min, out4x0);
+        out5x0 = _mm512_max_ps(min, out5x0);
+        out6x0 = _mm512_max_ps(min, out6x0);
+        out7x0 = _mm512_max_ps(min, out7x0);
+        out8x0 = _mm512_max_ps(min, out8x0);
+        out9x0 = _mm512_max_ps(min, out9x0);
+        out10x0 = _mm512_max_ps(min, out10x0);
+        out11x0 = _mm512_max_ps(min, out11x0);
+        out12x0 = _mm512_max_ps(min, out12x0);
+        out13x0 = _mm512_max_ps(min, out13x0);
+        if (__builtin_bit_cast(uint32_t, (&args->clamp)->max) != 0x7F800000) {  // Not +inf.
+          const __m512 max = _mm512_set1_ps((&args->clamp)->max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+          out7x0 = _mm512_min_ps(max, out7x0);
+          out8x0 = _mm512_min_ps(max, out8x0);
+          out9x0 = _mm512_min_ps(max, out9x0);
+          out10x0 = _mm512_min_ps(max, out10x0);
+          out11x0 = _mm512_min_ps(max, out11x0);
+          out12x0 = _mm512_min_ps(max, out12x0);
+          out13x0 = _mm512_min_ps(max, out13x0);
+        }
+        auto* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out0x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out1x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out2x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out3x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out4x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out5x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out6x0, _MM_FROUND_TO_NEAREST_INT));
+        if (row + 1 == args->rows) continue;
+        out_row = At<uint16_t>(out_row, args->out_row_stride);
+        out = (uintptr_t)out_row;
+
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out7x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out8x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out9x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out10x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out11x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out12x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out13x0, _MM_FROUND_TO_NEAREST_INT));
+      } while (++block != blocks_end);
+      if (column + 7 >= end) break;
+    }
+  }
+}
+
 void tw_direct_f16_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_window* const window = &args->window;
@@ -1259,6 +2087,1191 @@ void tw_direct_f16_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
         if (columns_left == 6) continue;
         out = Opaque(out + out_stride);
         _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out6x0, _MM_FROUND_TO_NEAREST_INT));
+      } while (++block != blocks_end);
+      if (column + 7 >= end) break;
+    }
+  }
+}
+
+void tw_direct_f16_7x16_avx512_in_place_k3_s2_r2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside. The last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 7) return SlidePixelsF32(args, 0, args->columns, 3, 2, 16);
+  if (begin != 0) SlidePixelsF32(args, 0, begin, 3, 2, 16);
+  if (end != args->columns) SlidePixelsF32(args, end, args->columns, 3, 2, 16);
+
+  for (size_t row = 0; row < args->rows; row += 2) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 15);
+      const size_t right = TapsBefore(window->columns, x, 15);
+      const bool interior = window->planes == 1 && bottom - top == 5 && right - left == 15;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      auto* const tile_out = At<uint16_t>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const auto* bias = (const float*)args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels takes less time than a fetch from memory.
+          const size_t share = (size_t)(block - args->blocks) * 224;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 15 * pixel_stride + 2 * share + kLeadBytes;
+          for (size_t i = 0; i < 4; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+            __builtin_prefetch((const void*)(in + 256));
+            __builtin_prefetch((const void*)(in + 320));
+            __builtin_prefetch((const void*)(in + 384));
+          }
+        }
+        __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
+        __m512 acc1x0 = acc0x0;
+        __m512 acc2x0 = acc0x0;
+        __m512 acc3x0 = acc0x0;
+        __m512 acc4x0 = acc0x0;
+        __m512 acc5x0 = acc0x0;
+        __m512 acc6x0 = acc0x0;
+        __m512 acc7x0 = acc0x0;
+        __m512 acc8x0 = acc0x0;
+        __m512 acc9x0 = acc0x0;
+        __m512 acc10x0 = acc0x0;
+        __m512 acc11x0 = acc0x0;
+        __m512 acc12x0 = acc0x0;
+        __m512 acc13x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(uint16_t);
+        const auto* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const auto* const w = plane_weights;
+
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m512 vb1x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m512 vb1x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m512 vb1x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb1x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane;
+            const auto* const w = plane_weights;
+
+            if (__builtin_expect(top <= 0 && 0 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 14, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 1 && 1 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 14, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 2 && 2 < bottom, true)) {
+              __m512 vb0x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m512 vb0x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m512 vb0x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 14, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 3 && 3 < bottom, true)) {
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 14, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            line += row_stride;
+            if (__builtin_expect(top <= 4 && 4 < bottom, true)) {
+              __m512 vb1x0x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb1x0x0));
+              __m512 vb1x1x0 = _mm512_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb1x1x0));
+              __m512 vb1x2x0 = _mm512_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb1x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc7x0 = _mm512_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x0x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x1x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc8x0 = _mm512_fmadd_ps(va, vb1x2x0, acc8x0); __asm__ volatile("" : "+v"(acc8x0));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x0x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x1x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc9x0 = _mm512_fmadd_ps(va, vb1x2x0, acc9x0); __asm__ volatile("" : "+v"(acc9x0));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x0x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x1x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc10x0 = _mm512_fmadd_ps(va, vb1x2x0, acc10x0); __asm__ volatile("" : "+v"(acc10x0));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x0x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x1x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc11x0 = _mm512_fmadd_ps(va, vb1x2x0, acc11x0); __asm__ volatile("" : "+v"(acc11x0));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x0x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x1x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc12x0 = _mm512_fmadd_ps(va, vb1x2x0, acc12x0); __asm__ volatile("" : "+v"(acc12x0));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x0x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at + pixel_stride) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x1x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 14, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m512 va = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)((const uint16_t*)(at) + 0))); __asm__ volatile("" : "+v"(va));
+                  acc13x0 = _mm512_fmadd_ps(va, vb1x2x0, acc13x0); __asm__ volatile("" : "+v"(acc13x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 144;
+          }
+        }
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        __m512 out0x0 = acc0x0;
+        __m512 out1x0 = acc1x0;
+        __m512 out2x0 = acc2x0;
+        __m512 out3x0 = acc3x0;
+        __m512 out4x0 = acc4x0;
+        __m512 out5x0 = acc5x0;
+        __m512 out6x0 = acc6x0;
+        __m512 out7x0 = acc7x0;
+        __m512 out8x0 = acc8x0;
+        __m512 out9x0 = acc9x0;
+        __m512 out10x0 = acc10x0;
+        __m512 out11x0 = acc11x0;
+        __m512 out12x0 = acc12x0;
+        __m512 out13x0 = acc13x0;
+        const __m512 min = _mm512_set1_ps((&args->clamp)->min);
+        out0x0 = _mm512_max_ps(min, out0x0);
+        out1x0 = _mm512_max_ps(min, out1x0);
+        out2x0 = _mm512_max_ps(min, out2x0);
+        out3x0 = _mm512_max_ps(min, out3x0);
+        out4x0 = _mm512_max_ps(min, out4x0);
+        out5x0 = _mm512_max_ps(min, out5x0);
+        out6x0 = _mm512_max_ps(min, out6x0);
+        out7x0 = _mm512_max_ps(min, out7x0);
+        out8x0 = _mm512_max_ps(min, out8x0);
+        out9x0 = _mm512_max_ps(min, out9x0);
+        out10x0 = _mm512_max_ps(min, out10x0);
+        out11x0 = _mm512_max_ps(min, out11x0);
+        out12x0 = _mm512_max_ps(min, out12x0);
+        out13x0 = _mm512_max_ps(min, out13x0);
+        if (__builtin_bit_cast(uint32_t, (&args->clamp)->max) != 0x7F800000) {  // Not +inf.
+          const __m512 max = _mm512_set1_ps((&args->clamp)->max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+          out7x0 = _mm512_min_ps(max, out7x0);
+          out8x0 = _mm512_min_ps(max, out8x0);
+          out9x0 = _mm512_min_ps(max, out9x0);
+          out10x0 = _mm512_min_ps(max, out10x0);
+          out11x0 = _mm512_min_ps(max, out11x0);
+          out12x0 = _mm512_min_ps(max, out12x0);
+          out13x0 = _mm512_min_ps(max, out13x0);
+        }
+        auto* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out0x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out1x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out2x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out3x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out4x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out5x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out6x0, _MM_FROUND_TO_NEAREST_INT));
+        if (row + 1 == args->rows) continue;
+        out_row = At<uint16_t>(out_row, args->out_row_stride);
+        out = (uintptr_t)out_row;
+
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out7x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out8x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out9x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out10x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out11x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out12x0, _MM_FROUND_TO_NEAREST_INT));
+        out = Opaque(out + out_stride);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)out + 0), _mm512_cvtps_ph(out13x0, _MM_FROUND_TO_NEAREST_INT));
       } while (++block != blocks_end);
       if (column + 7 >= end) break;
     }

@@ -25,7 +25,9 @@ constexpr std::initializer_list<const tw_direct_f32_kernel*> kVariants = {
 #if TW_HAVE_AVX512
   &direct_f16_7x16_avx512_in_place,
   &direct_f16_7x16_avx512_in_place_k3,
+  &direct_f16_7x16_avx512_in_place_k3_r2,
   &direct_f16_7x16_avx512_in_place_k3_s2,
+  &direct_f16_7x16_avx512_in_place_k3_s2_r2,
   &direct_f16_7x16_avx512_in_place_k5,
   &direct_f16_7x16_avx512_in_place_k5_s2,
   &direct_f16_7x16_avx512_in_place_k7,

@@ -484,6 +484,26 @@ inline constexpr tw_direct_f32_kernel direct_f32_7x16_avx512_in_place_k3 = {
   .sum_type = TW_F32,
 };
 
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3_r2;
+inline constexpr tw_direct_f32_kernel direct_f32_7x16_avx512_in_place_k3_r2 = {
+  .name = "direct_f32_7x16_avx512_in_place_k3_r2",
+  .isa = "avx512",
+  .run = tw_direct_f32_7x16_avx512_in_place_k3_r2,
+  .feed = TW_DIRECT_IN_PLACE,
+  .rows = 2,
+  .mr = 7,
+  .nr = 16,
+  .last_nr = 16,
+  .lanes = 16,
+  .group = 1,
+  .min_in_channels = 16,
+  .sliding_taps = 3,
+  .sliding_stride = 1,
+  .type = TW_F32,
+  .weight_type = TW_F32,
+  .sum_type = TW_F32,
+};
+
 extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3_s2;
 inline constexpr tw_direct_f32_kernel direct_f32_7x16_avx512_in_place_k3_s2 = {
   .name = "direct_f32_7x16_avx512_in_place_k3_s2",
@@ -491,6 +511,26 @@ inline constexpr tw_direct_f32_kernel direct_f32_7x16_avx512_in_place_k3_s2 = {
   .run = tw_direct_f32_7x16_avx512_in_place_k3_s2,
   .feed = TW_DIRECT_IN_PLACE,
   .rows = 1,
+  .mr = 7,
+  .nr = 16,
+  .last_nr = 16,
+  .lanes = 16,
+  .group = 1,
+  .min_in_channels = 16,
+  .sliding_taps = 3,
+  .sliding_stride = 2,
+  .type = TW_F32,
+  .weight_type = TW_F32,
+  .sum_type = TW_F32,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3_s2_r2;
+inline constexpr tw_direct_f32_kernel direct_f32_7x16_avx512_in_place_k3_s2_r2 = {
+  .name = "direct_f32_7x16_avx512_in_place_k3_s2_r2",
+  .isa = "avx512",
+  .run = tw_direct_f32_7x16_avx512_in_place_k3_s2_r2,
+  .feed = TW_DIRECT_IN_PLACE,
+  .rows = 2,
   .mr = 7,
   .nr = 16,
   .last_nr = 16,

@@ -12,52 +12,54 @@ namespace {
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_f32_kernel* kTiles1[] = {
-  &direct_f32_7x16_avx512_in_place_k5,
+  &direct_f32_7x16_avx512_in_place_k3,
+  &direct_f32_7x16_avx512_in_place_k3_r2,
 };
 constexpr Condition kWhen1[] = {
   {Fact::kGroupInputs, Comparison::kEquals, 1},
   {Fact::kGroupOutputs, Comparison::kEquals, 1},
   {Fact::kInChannels, Comparison::kAtLeast, 16},
-  {Fact::kWindow, Comparison::kEquals, 5},
+  {Fact::kWindow, Comparison::kEquals, 3},
   {Fact::kStride, Comparison::kEquals, 1},
 };
 #endif
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_f32_kernel* kTiles2[] = {
-  &direct_f32_7x16_avx512_in_place_k5_s2,
+  &direct_f32_7x16_avx512_in_place_k3_s2,
+  &direct_f32_7x16_avx512_in_place_k3_s2_r2,
 };
 constexpr Condition kWhen2[] = {
   {Fact::kGroupInputs, Comparison::kEquals, 1},
   {Fact::kGroupOutputs, Comparison::kEquals, 1},
   {Fact::kInChannels, Comparison::kAtLeast, 16},
-  {Fact::kWindow, Comparison::kEquals, 5},
+  {Fact::kWindow, Comparison::kEquals, 3},
   {Fact::kStride, Comparison::kEquals, 2},
 };
 #endif
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_f32_kernel* kTiles3[] = {
-  &direct_f32_7x16_avx512_in_place_k3,
+  &direct_f32_7x16_avx512_in_place_k5,
 };
 constexpr Condition kWhen3[] = {
   {Fact::kGroupInputs, Comparison::kEquals, 1},
   {Fact::kGroupOutputs, Comparison::kEquals, 1},
   {Fact::kInChannels, Comparison::kAtLeast, 16},
-  {Fact::kWindow, Comparison::kEquals, 3},
+  {Fact::kWindow, Comparison::kEquals, 5},
   {Fact::kStride, Comparison::kEquals, 1},
 };
 #endif
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_f32_kernel* kTiles4[] = {
-  &direct_f32_7x16_avx512_in_place_k3_s2,
+  &direct_f32_7x16_avx512_in_place_k5_s2,
 };
 constexpr Condition kWhen4[] = {
   {Fact::kGroupInputs, Comparison::kEquals, 1},
   {Fact::kGroupOutputs, Comparison::kEquals, 1},
   {Fact::kInChannels, Comparison::kAtLeast, 16},
-  {Fact::kWindow, Comparison::kEquals, 3},
+  {Fact::kWindow, Comparison::kEquals, 5},
   {Fact::kStride, Comparison::kEquals, 2},
 };
 #endif

@@ -32,7 +32,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx2_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_1x32_avx2_w4a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x32_avx2_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_avx2_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x16_avx2_w4a32_expand;
@@ -51,7 +51,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_avx2_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_2x16_avx2_w4a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x16_avx2_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x16_avx2_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x16_avx2_w4a32_expand;
@@ -70,7 +70,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x16_avx2_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_4x16_avx2_w4a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x16_avx2_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_avx2_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_avx2_w4a8_quantize;
@@ -89,7 +89,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_avx2_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.quantize = tw_gemm_blocks_1x16_avx2_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_avx2_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_avx2_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_avx2_w4a8_quantize;
@@ -108,7 +108,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_avx2_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.quantize = tw_gemm_blocks_2x16_avx2_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_2x16_avx2_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_3x16_avx2_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_3x16_avx2_w4a8_quantize;
@@ -127,7 +127,7 @@ inline constexpr gemm::Kernel gemm_blocks_3x16_avx2_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.quantize = tw_gemm_blocks_3x16_avx2_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 48, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_3x16_avx2_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx2_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x32_avx2_w8a32_expand;
@@ -146,7 +146,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx2_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_1x32_avx2_w8a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x32_avx2_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_avx2_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x16_avx2_w8a32_expand;
@@ -165,7 +165,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_avx2_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_2x16_avx2_w8a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x16_avx2_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x16_avx2_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x16_avx2_w8a32_expand;
@@ -184,7 +184,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x16_avx2_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.expand = tw_gemm_blocks_4x16_avx2_w8a32_expand, .columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 8, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x16_avx2_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_avx2_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_avx2_w8a8_quantize;
@@ -203,7 +203,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_avx2_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.quantize = tw_gemm_blocks_1x16_avx2_w8a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_avx2_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_avx2_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_avx2_w8a8_quantize;
@@ -222,7 +222,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_avx2_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.quantize = tw_gemm_blocks_2x16_avx2_w8a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_2x16_avx2_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x16_avx2_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x16_avx2_w8a8_quantize;
@@ -241,7 +241,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x16_avx2_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.quantize = tw_gemm_blocks_4x16_avx2_w8a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x16_avx2_w8a8_quantize}};
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx512_w4a32;
@@ -261,7 +261,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx512_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_1x32_avx512_w4a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x32_avx512_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x32_avx512_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x32_avx512_w4a32_expand;
@@ -280,7 +280,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x32_avx512_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_2x32_avx512_w4a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x32_avx512_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x32_avx512_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x32_avx512_w4a32_expand;
@@ -299,7 +299,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x32_avx512_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_4x32_avx512_w4a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x32_avx512_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx512_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x32_avx512_w4a8_quantize;
@@ -318,7 +318,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx512_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 96, .blocks = {.quantize = tw_gemm_blocks_1x32_avx512_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 96, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_1x32_avx512_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x32_avx512_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x32_avx512_w4a8_quantize;
@@ -337,7 +337,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x32_avx512_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 96, .blocks = {.quantize = tw_gemm_blocks_4x32_avx512_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 96, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_4x32_avx512_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx512_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x32_avx512_w8a32_expand;
@@ -356,7 +356,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx512_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_1x32_avx512_w8a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x32_avx512_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x32_avx512_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x32_avx512_w8a32_expand;
@@ -375,7 +375,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x32_avx512_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_2x32_avx512_w8a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x32_avx512_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x32_avx512_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x32_avx512_w8a32_expand;
@@ -394,7 +394,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x32_avx512_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.expand = tw_gemm_blocks_4x32_avx512_w8a32_expand, .columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x32_avx512_w8a32_expand}};
 #endif
 #if TW_HAVE_AVX512VNNI
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx512vnni_w4a8;
@@ -414,7 +414,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_1x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x32_avx512vnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x32_avx512vnni_w4a8_quantize;
@@ -433,7 +433,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_2x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_2x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_3x32_avx512vnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_3x32_avx512vnni_w4a8_quantize;
@@ -452,7 +452,7 @@ inline constexpr gemm::Kernel gemm_blocks_3x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_3x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_3x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x32_avx512vnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x32_avx512vnni_w4a8_quantize;
@@ -471,7 +471,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_4x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_4x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_5x32_avx512vnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_5x32_avx512vnni_w4a8_quantize;
@@ -490,7 +490,7 @@ inline constexpr gemm::Kernel gemm_blocks_5x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_5x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_5x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_6x32_avx512vnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_6x32_avx512vnni_w4a8_quantize;
@@ -509,7 +509,7 @@ inline constexpr gemm::Kernel gemm_blocks_6x32_avx512vnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_6x32_avx512vnni_w4a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_6x32_avx512vnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x32_avx512vnni_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x32_avx512vnni_w8a8_quantize;
@@ -528,7 +528,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x32_avx512vnni_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_1x32_avx512vnni_w8a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x32_avx512vnni_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x32_avx512vnni_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x32_avx512vnni_w8a8_quantize;
@@ -547,7 +547,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x32_avx512vnni_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_4x32_avx512vnni_w8a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_4x32_avx512vnni_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_6x32_avx512vnni_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_6x32_avx512vnni_w8a8_quantize;
@@ -566,7 +566,7 @@ inline constexpr gemm::Kernel gemm_blocks_6x32_avx512vnni_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.quantize = tw_gemm_blocks_6x32_avx512vnni_w8a8_quantize, .columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 128, .blocks = {.columns_together = 16, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_6x32_avx512vnni_w8a8_quantize}};
 #endif
 #if TW_HAVE_AVXVNNI
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_avxvnni_w4a8;
@@ -586,7 +586,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_avxvnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_1x16_avxvnni_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_avxvnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_avxvnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_avxvnni_w4a8_quantize;
@@ -605,7 +605,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_avxvnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_2x16_avxvnni_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_2x16_avxvnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x16_avxvnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x16_avxvnni_w4a8_quantize;
@@ -624,7 +624,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x16_avxvnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_4x16_avxvnni_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_4x16_avxvnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_5x16_avxvnni_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_5x16_avxvnni_w4a8_quantize;
@@ -643,7 +643,7 @@ inline constexpr gemm::Kernel gemm_blocks_5x16_avxvnni_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_5x16_avxvnni_w4a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_5x16_avxvnni_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_avxvnni_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_avxvnni_w8a8_quantize;
@@ -662,7 +662,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_avxvnni_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_1x16_avxvnni_w8a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_avxvnni_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x16_avxvnni_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x16_avxvnni_w8a8_quantize;
@@ -681,7 +681,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x16_avxvnni_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_4x16_avxvnni_w8a8_quantize, .columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 8, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_4x16_avxvnni_w8a8_quantize}};
 #endif
 #if TW_HAVE_NEON
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neon_w4a32;
@@ -701,7 +701,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neon_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_neon_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_neon_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neon_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x8_neon_w4a32_expand;
@@ -720,7 +720,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neon_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_4x8_neon_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x8_neon_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neon_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neon_w4a8_quantize;
@@ -739,7 +739,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neon_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_1x16_neon_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_neon_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neon_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neon_w4a8_quantize;
@@ -758,7 +758,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neon_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_4x8_neon_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_4x8_neon_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neon_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x16_neon_w8a32_expand;
@@ -777,7 +777,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neon_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_neon_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_neon_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neon_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_4x8_neon_w8a32_expand;
@@ -796,7 +796,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neon_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_4x8_neon_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_4x8_neon_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neon_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neon_w8a8_quantize;
@@ -815,7 +815,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neon_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.quantize = tw_gemm_blocks_1x16_neon_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neon_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neon_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neon_w8a8_quantize;
@@ -834,7 +834,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neon_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.quantize = tw_gemm_blocks_4x8_neon_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neon_w8a8_quantize}};
 #endif
 #if TW_HAVE_NEONDOT
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neondot_w4a8;
@@ -854,7 +854,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neondot_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neondot_w4a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neondot_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_neondot_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_neondot_w4a8_quantize;
@@ -873,7 +873,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_neondot_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_2x16_neondot_w4a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_2x16_neondot_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neondot_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neondot_w4a8_quantize;
@@ -892,7 +892,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neondot_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_4x8_neondot_w4a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neondot_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_8x4_neondot_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_8x4_neondot_w4a8_quantize;
@@ -911,7 +911,7 @@ inline constexpr gemm::Kernel gemm_blocks_8x4_neondot_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_8x4_neondot_w4a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_8x4_neondot_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neondot_w4a8_split_loads;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neondot_w4a8_split_loads_quantize;
@@ -930,7 +930,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neondot_w4a8_split_loads = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neondot_w4a8_split_loads_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neondot_w4a8_split_loads_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neondot_w4a8_split_loads;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neondot_w4a8_split_loads_quantize;
@@ -949,7 +949,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neondot_w4a8_split_loads = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_4x8_neondot_w4a8_split_loads_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neondot_w4a8_split_loads_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_8x4_neondot_w4a8_split_loads;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_8x4_neondot_w4a8_split_loads_quantize;
@@ -968,7 +968,7 @@ inline constexpr gemm::Kernel gemm_blocks_8x4_neondot_w4a8_split_loads = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_8x4_neondot_w4a8_split_loads_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_8x4_neondot_w4a8_split_loads_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neondot_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neondot_w8a8_quantize;
@@ -987,7 +987,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neondot_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neondot_w8a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neondot_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neondot_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neondot_w8a8_quantize;
@@ -1006,7 +1006,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neondot_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_4x8_neondot_w8a8_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neondot_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neondot_w8a8_split_loads;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neondot_w8a8_split_loads_quantize;
@@ -1025,7 +1025,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neondot_w8a8_split_loads = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neondot_w8a8_split_loads_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neondot_w8a8_split_loads_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neondot_w8a8_split_loads;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neondot_w8a8_split_loads_quantize;
@@ -1044,7 +1044,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neondot_w8a8_split_loads = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_4x8_neondot_w8a8_split_loads_quantize, .columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 4, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neondot_w8a8_split_loads_quantize}};
 #endif
 #if TW_HAVE_NEONI8MM
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neoni8mm_w4a8;
@@ -1064,7 +1064,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neoni8mm_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neoni8mm_w4a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neoni8mm_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_neoni8mm_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_neoni8mm_w4a8_quantize;
@@ -1083,7 +1083,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_neoni8mm_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_2x16_neoni8mm_w4a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_2x16_neoni8mm_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neoni8mm_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neoni8mm_w4a8_quantize;
@@ -1102,7 +1102,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neoni8mm_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_4x8_neoni8mm_w4a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neoni8mm_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_8x4_neoni8mm_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_8x4_neoni8mm_w4a8_quantize;
@@ -1121,7 +1121,7 @@ inline constexpr gemm::Kernel gemm_blocks_8x4_neoni8mm_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_8x4_neoni8mm_w4a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_8x4_neoni8mm_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neoni8mm_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neoni8mm_w8a8_quantize;
@@ -1140,7 +1140,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neoni8mm_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_neoni8mm_w8a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neoni8mm_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neoni8mm_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neoni8mm_w8a8_quantize;
@@ -1159,7 +1159,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neoni8mm_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.quantize = tw_gemm_blocks_4x8_neoni8mm_w8a8_quantize, .columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 64, .blocks = {.columns_together = 2, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neoni8mm_w8a8_quantize}};
 #endif
 #if TW_HAVE_NEONV7
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neonv7_w4a32;
@@ -1179,7 +1179,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neonv7_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_neonv7_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_neonv7_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_neonv7_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_neonv7_w4a32_expand;
@@ -1198,7 +1198,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_neonv7_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_neonv7_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_neonv7_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neonv7_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neonv7_w4a8_quantize;
@@ -1217,7 +1217,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neonv7_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_1x16_neonv7_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_neonv7_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neonv7_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neonv7_w4a8_quantize;
@@ -1236,7 +1236,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neonv7_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_4x8_neonv7_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_4x8_neonv7_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neonv7_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x16_neonv7_w8a32_expand;
@@ -1255,7 +1255,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neonv7_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_neonv7_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_neonv7_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_neonv7_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_neonv7_w8a32_expand;
@@ -1274,7 +1274,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_neonv7_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_neonv7_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_neonv7_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_neonv7_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_neonv7_w8a8_quantize;
@@ -1293,7 +1293,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_neonv7_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.quantize = tw_gemm_blocks_1x16_neonv7_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_neonv7_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_neonv7_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_neonv7_w8a8_quantize;
@@ -1312,7 +1312,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_neonv7_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.quantize = tw_gemm_blocks_4x8_neonv7_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_neonv7_w8a8_quantize}};
 #endif
 #if TW_HAVE_SCALAR
 extern "C" tw_gemm_fn tw_gemm_blocks_1x2_scalar_w4a32;
@@ -1332,7 +1332,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x2_scalar_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.expand = tw_gemm_blocks_1x2_scalar_w4a32_expand, .columns_together = 1, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.columns_together = 1, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x2_scalar_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x2_scalar_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x2_scalar_w4a8_quantize;
@@ -1351,7 +1351,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x2_scalar_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.quantize = tw_gemm_blocks_1x2_scalar_w4a8_quantize, .columns_together = 1, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.columns_together = 1, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x2_scalar_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x2_scalar_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x2_scalar_w8a32_expand;
@@ -1370,7 +1370,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x2_scalar_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.expand = tw_gemm_blocks_1x2_scalar_w8a32_expand, .columns_together = 1, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.columns_together = 1, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x2_scalar_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x2_scalar_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x2_scalar_w8a8_quantize;
@@ -1389,7 +1389,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x2_scalar_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.quantize = tw_gemm_blocks_1x2_scalar_w8a8_quantize, .columns_together = 1, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 2, .blocks = {.columns_together = 1, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x2_scalar_w8a8_quantize}};
 #endif
 #if TW_HAVE_SME2
 extern "C" tw_gemm_fn tw_gemm_blocks_32x16_sme2_w4a8_outer;
@@ -1427,7 +1427,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_sme2_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_1x16_sme2_w4a8_quantize, .columns_together = 16, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_sme2_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x16_sme2_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_2x16_sme2_w4a8_quantize;
@@ -1446,7 +1446,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x16_sme2_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.quantize = tw_gemm_blocks_2x16_sme2_w4a8_quantize, .columns_together = 16, .header_chunks = 3, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 32, .blocks = {.columns_together = 16, .header_chunks = 3, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_2x16_sme2_w4a8_quantize}};
 #endif
 #if TW_HAVE_SSE41
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_sse41_w4a32;
@@ -1466,7 +1466,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_sse41_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_sse41_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_sse41_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_sse41_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_sse41_w4a32_expand;
@@ -1485,7 +1485,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_sse41_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_sse41_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_sse41_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x8_sse41_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x8_sse41_w4a8_quantize;
@@ -1504,7 +1504,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x8_sse41_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.quantize = tw_gemm_blocks_1x8_sse41_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_1x8_sse41_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_3x8_sse41_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_3x8_sse41_w4a8_quantize;
@@ -1523,7 +1523,7 @@ inline constexpr gemm::Kernel gemm_blocks_3x8_sse41_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.quantize = tw_gemm_blocks_3x8_sse41_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 24, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = true, .signed_weights = false}, .quantize = tw_gemm_blocks_3x8_sse41_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_sse41_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x16_sse41_w8a32_expand;
@@ -1542,7 +1542,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_sse41_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_sse41_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_sse41_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_sse41_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_sse41_w8a32_expand;
@@ -1561,7 +1561,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_sse41_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_sse41_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_sse41_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x8_sse41_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x8_sse41_w8a8_quantize;
@@ -1580,7 +1580,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x8_sse41_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 12, .blocks = {.quantize = tw_gemm_blocks_1x8_sse41_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 12, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x8_sse41_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_3x8_sse41_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_3x8_sse41_w8a8_quantize;
@@ -1599,7 +1599,7 @@ inline constexpr gemm::Kernel gemm_blocks_3x8_sse41_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 12, .blocks = {.quantize = tw_gemm_blocks_3x8_sse41_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 12, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_3x8_sse41_w8a8_quantize}};
 #endif
 #if TW_HAVE_WASMSIMD
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_wasmsimd_w4a32;
@@ -1619,7 +1619,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_wasmsimd_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_wasmsimd_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_wasmsimd_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_wasmsimd_w4a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_wasmsimd_w4a32_expand;
@@ -1638,7 +1638,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_wasmsimd_w4a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_wasmsimd_w4a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_wasmsimd_w4a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_wasmsimd_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_wasmsimd_w4a8_quantize;
@@ -1657,7 +1657,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_wasmsimd_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_1x16_wasmsimd_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_1x16_wasmsimd_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_wasmsimd_w4a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_wasmsimd_w4a8_quantize;
@@ -1676,7 +1676,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_wasmsimd_w4a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_4x8_wasmsimd_w4a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = false}, .quantize = tw_gemm_blocks_4x8_wasmsimd_w4a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_wasmsimd_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_1x16_wasmsimd_w8a32_expand;
@@ -1695,7 +1695,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_wasmsimd_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_1x16_wasmsimd_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_1x16_wasmsimd_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_2x8_wasmsimd_w8a32;
 extern "C" tw_gemm_expand_fn tw_gemm_blocks_2x8_wasmsimd_w8a32_expand;
@@ -1714,7 +1714,7 @@ inline constexpr gemm::Kernel gemm_blocks_2x8_wasmsimd_w8a32 = {{
     .b_type = TW_I8,
     .sum_type = TW_F32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.expand = tw_gemm_blocks_2x8_wasmsimd_w8a32_expand, .columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 8, .blocks = {.columns_together = 4, .header_chunks = 0, .short_runs = false, .signed_weights = false}, .expand = tw_gemm_blocks_2x8_wasmsimd_w8a32_expand}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_1x16_wasmsimd_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_1x16_wasmsimd_w8a8_quantize;
@@ -1733,7 +1733,7 @@ inline constexpr gemm::Kernel gemm_blocks_1x16_wasmsimd_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_1x16_wasmsimd_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_1x16_wasmsimd_w8a8_quantize}};
 
 extern "C" tw_gemm_fn tw_gemm_blocks_4x8_wasmsimd_w8a8;
 extern "C" tw_gemm_quantize_fn tw_gemm_blocks_4x8_wasmsimd_w8a8_quantize;
@@ -1752,7 +1752,7 @@ inline constexpr gemm::Kernel gemm_blocks_4x8_wasmsimd_w8a8 = {{
     .b_type = TW_I8,
     .sum_type = TW_I32,
     .c_type = TW_F32,
-  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.quantize = tw_gemm_blocks_4x8_wasmsimd_w8a8_quantize, .columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}}};
+  }, {.b_packer = &gemm::kBlocksFormat, .multiplies_per_cycle = 16, .blocks = {.columns_together = 4, .header_chunks = 1, .short_runs = false, .signed_weights = true}, .quantize = tw_gemm_blocks_4x8_wasmsimd_w8a8_quantize}};
 #endif
 
 }  // namespace tw::gemm_blocks

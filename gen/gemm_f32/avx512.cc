@@ -52,7 +52,7 @@ tw_gemm_fn tw_gemm_f32_1x128_avx512_panels;
 tw_gemm_fn tw_gemm_f32_2x64_avx512_panels;
 tw_gemm_fn tw_gemm_f32_4x64_avx512_panels;
 tw_gemm_fn tw_gemm_f32_5x64_avx512_panels;
-tw_gemm_fn tw_gemm_f32_6x16_avx512_panels;
+tw_gemm_fn tw_gemm_f32_6x32_avx512_panels;
 tw_gemm_fn tw_gemm_f32_6x64_avx512_panels;
 tw_gemm_fn tw_gemm_f32_8x16_avx512_panels;
 tw_gemm_fn tw_gemm_f32_8x32_avx512_panels;
@@ -997,9 +997,11 @@ void tw_gemm_f32_5x64_avx512_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
+void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[6 * kPadded];
@@ -1007,8 +1009,8 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
   float padded_bias[kPadded];
   const float* const biases = has_bias ? (const float*)args->bias : kNoBias;
   const size_t bias_mask = has_bias ? SIZE_MAX : 0;
-  if (const size_t last = args->columns % 16; has_bias && last != 0) {
-    PadRows(padded_bias, 16, biases + args->columns - last, 0, 1, last);
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded_bias, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1025,106 +1027,177 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
       ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min((size_t)columns_left, 16);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
-        b_offset += column % 32 * 4;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          if (__builtin_expect(args->residual_offset != 0, 0)) {
+            uintptr_t row = (uintptr_t)c + args->residual_offset;
+#pragma GCC unroll 1
+            for (size_t i = 0; i < 6; ++i, row += args->c_stride) {
+              __builtin_prefetch((const void*)(row + 63));
+              __builtin_prefetch((const void*)(row + 127));
+            }
+          }
+          uintptr_t row = (uintptr_t)c;
+#pragma GCC unroll 1
+          for (size_t i = 0; i < 6; ++i, row += args->c_stride) {
+            __builtin_prefetch((const void*)(row + 63), 1);
+            __builtin_prefetch((const void*)(row + 127), 1);
+          }
+        }
         const float* bias = biases + (column & bias_mask);
-        if (__builtin_expect(columns != 16, 0)) {
-          if (args->accumulate) PadRows(padded, 16, AddendOf(args, c), args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, AddendOf(args, c), args->c_stride, rows, columns);
           if (has_bias) bias = padded_bias;
         }
         const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
 
         __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
         __m512 acc1x0 = bias0;
+        __m512 acc1x1 = bias1;
         __m512 acc2x0 = bias0;
+        __m512 acc2x1 = bias1;
         __m512 acc3x0 = bias0;
+        __m512 acc3x1 = bias1;
         __m512 acc4x0 = bias0;
+        __m512 acc4x1 = bias1;
         __m512 acc5x0 = bias0;
+        __m512 acc5x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+          __m512 vb1 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 16);
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm512_fmadd_ps(va0, vb1, acc0x1);
           const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
           acc1x0 = _mm512_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm512_fmadd_ps(va1, vb1, acc1x1);
           const __m512 va2 = _mm512_set1_ps(*(a2 + k + 0));
           acc2x0 = _mm512_fmadd_ps(va2, vb0, acc2x0);
+          acc2x1 = _mm512_fmadd_ps(va2, vb1, acc2x1);
           const __m512 va3 = _mm512_set1_ps(*(a3 + k + 0));
           acc3x0 = _mm512_fmadd_ps(va3, vb0, acc3x0);
+          acc3x1 = _mm512_fmadd_ps(va3, vb1, acc3x1);
           const __m512 va4 = _mm512_set1_ps(*(a4 + k + 0));
           acc4x0 = _mm512_fmadd_ps(va4, vb0, acc4x0);
+          acc4x1 = _mm512_fmadd_ps(va4, vb1, acc4x1);
           const __m512 va5 = _mm512_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm512_fmadd_ps(va5, vb0, acc5x0);
+          acc5x1 = _mm512_fmadd_ps(va5, vb1, acc5x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch);
+          prefetch += prefetch_step;
         }
 
         const __m512 sum0x0 = acc0x0;
+        const __m512 sum0x1 = acc0x1;
         const __m512 sum1x0 = acc1x0;
+        const __m512 sum1x1 = acc1x1;
         const __m512 sum2x0 = acc2x0;
+        const __m512 sum2x1 = acc2x1;
         const __m512 sum3x0 = acc3x0;
+        const __m512 sum3x1 = acc3x1;
         const __m512 sum4x0 = acc4x0;
+        const __m512 sum4x1 = acc4x1;
         const __m512 sum5x0 = acc5x0;
+        const __m512 sum5x1 = acc5x1;
 
         __m512 out0x0 = sum0x0;
+        __m512 out0x1 = sum0x1;
         __m512 out1x0 = sum1x0;
+        __m512 out1x1 = sum1x1;
         __m512 out2x0 = sum2x0;
+        __m512 out2x1 = sum2x1;
         __m512 out3x0 = sum3x0;
+        __m512 out3x1 = sum3x1;
         __m512 out4x0 = sum4x0;
+        __m512 out4x1 = sum4x1;
         __m512 out5x0 = sum5x0;
+        __m512 out5x1 = sum5x1;
         if (__builtin_expect(args->accumulate, 0)) {
-          const size_t stride = columns == 16 ? args->c_stride : sizeof(*c) * kPadded;
-          const float* addend = columns == 16 ? AddendOf(args, c) : padded;
+          const size_t stride = columns == 32 ? args->c_stride : sizeof(*c) * kPadded;
+          const float* addend = columns == 32 ? AddendOf(args, c) : padded;
           do {
             out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
             if (__builtin_expect(rows == 1, 0)) break;
             addend = At<float>(addend, stride);
             out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
             if (__builtin_expect(rows == 2, 0)) break;
             addend = At<float>(addend, stride);
             out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
             if (__builtin_expect(rows == 3, 0)) break;
             addend = At<float>(addend, stride);
             out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
             if (__builtin_expect(rows == 4, 0)) break;
             addend = At<float>(addend, stride);
             out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend + 0));
+            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend + 16));
             if (__builtin_expect(rows == 5, 0)) break;
             addend = At<float>(addend, stride);
             out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend + 0));
+            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend + 16));
           } while (false);
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps((args->clamp)->min);
           out0x0 = _mm512_max_ps(min, out0x0);
+          out0x1 = _mm512_max_ps(min, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
+          out1x1 = _mm512_max_ps(min, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
+          out2x1 = _mm512_max_ps(min, out2x1);
           out3x0 = _mm512_max_ps(min, out3x0);
+          out3x1 = _mm512_max_ps(min, out3x1);
           out4x0 = _mm512_max_ps(min, out4x0);
+          out4x1 = _mm512_max_ps(min, out4x1);
           out5x0 = _mm512_max_ps(min, out5x0);
+          out5x1 = _mm512_max_ps(min, out5x1);
           if (__builtin_bit_cast(uint32_t, (args->clamp)->max) != 0x7F800000) {  // Not +inf.
             const __m512 max = _mm512_set1_ps((args->clamp)->max);
             out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
             out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
             out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
             out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
             out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
             out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
           }
         }
-        if (__builtin_expect(rows == 6 && columns == 16, 1)) {
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
           _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
           _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
           _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
           _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
           _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
         } else {
           float* const c0 = c;
           size_t offset = 0;
@@ -1145,9 +1218,16 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
           _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
           _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
           _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
-        column += 16;
-      } while ((columns_left -= 16) > 0);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);

@@ -448,15 +448,15 @@ inline constexpr gemm::Kernel gemm_f32_5x64_avx512_panels = {{
     .c_type = TW_F32,
   }, {.a_packer = nullptr, .b_packer = &gemm::kF32Format, .multiplies_per_cycle = 32}};
 
-extern "C" tw_gemm_fn tw_gemm_f32_6x16_avx512_panels;
-inline constexpr gemm::Kernel gemm_f32_6x16_avx512_panels = {{
-    .name = "gemm_f32_6x16_avx512_panels",
+extern "C" tw_gemm_fn tw_gemm_f32_6x32_avx512_panels;
+inline constexpr gemm::Kernel gemm_f32_6x32_avx512_panels = {{
+    .name = "gemm_f32_6x32_avx512_panels",
     .isa = "avx512",
-    .run = tw_gemm_f32_6x16_avx512_panels,
+    .run = tw_gemm_f32_6x32_avx512_panels,
     .form = TW_GEMM_PANELS,
     .a_format = TW_GEMM_A_F32,
     .mr = 6,
-    .nr = 16,
+    .nr = 32,
     .panel = 32,
     .kr = 1,
     .depth_multiple = 1,

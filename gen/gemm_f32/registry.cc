@@ -38,7 +38,7 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_f32_2x64_avx512_panels,
   &gemm_f32_4x64_avx512_panels,
   &gemm_f32_5x64_avx512_panels,
-  &gemm_f32_6x16_avx512_panels,
+  &gemm_f32_6x32_avx512_panels,
   &gemm_f32_6x64_avx512_panels,
   &gemm_f32_8x16_avx512_panels,
   &gemm_f32_8x32_avx512_panels,

@@ -34,7 +34,7 @@ constexpr const gemm::Kernel* kTiles3[] = {
   &gemm_f32_2x64_avx512_panels,
   &gemm_f32_4x64_avx512_panels,
   &gemm_f32_5x64_avx512_panels,
-  &gemm_f32_6x16_avx512_panels,
+  &gemm_f32_6x32_avx512_panels,
   &gemm_f32_6x64_avx512_panels,
   &gemm_f32_8x16_avx512_panels,
   &gemm_f32_8x32_avx512_panels,

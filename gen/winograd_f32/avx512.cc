@@ -83,6 +83,10 @@ static inline Magnitudes Peaks(tw_type type, const void* values, size_t count) {
   return type == TW_F16 ? PeaksOfHalves(values, count) : Peaks((const float*)values, count);
 }
 
+[[gnu::noinline]] static uint32_t Peak(tw_type type, const void* values, size_t count) {
+  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
+}
+
 static inline void Raise(uint32_t& peak, size_t to) { peak = (uint32_t)(to > peak ? to : peak); }
 
 // The vectors of channels that the buffer between two passes holds.
@@ -732,9 +736,7 @@ void tw_winograd_f32_1x7_avx512_taps2_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_1x7_avx512_taps2_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x7_avx512_taps2_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_3x3_avx512_taps2_input(const tw_winograd_input_args* args) { TransformInput4x4(args, 3); }
 
@@ -942,9 +944,7 @@ void tw_winograd_f32_3x3_avx512_taps2_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_3x3_avx512_taps2_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_3x3_avx512_taps2_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x6_avx512_taps3_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 6); }
 
@@ -1097,9 +1097,7 @@ void tw_winograd_f32_1x6_avx512_taps3_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_1x6_avx512_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x6_avx512_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_2x2_avx512_taps3_input(const tw_winograd_input_args* args) { TransformInput4x4(args, 2); }
 
@@ -1312,9 +1310,7 @@ void tw_winograd_f32_2x2_avx512_taps3_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_2x2_avx512_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_2x2_avx512_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_4x4_avx512_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
@@ -1657,9 +1653,7 @@ void tw_winograd_f32_4x4_avx512_taps3_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_4x4_avx512_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_4x4_avx512_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x4_avx512_taps5_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 4); }
 
@@ -1798,9 +1792,7 @@ void tw_winograd_f32_1x4_avx512_taps5_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_1x4_avx512_taps5_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x4_avx512_taps5_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x4_avx512_taps7_input(const tw_winograd_input_args* args) { TransformInput1x10(args, 4); }
 
@@ -1953,9 +1945,7 @@ void tw_winograd_f32_1x4_avx512_taps7_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_1x4_avx512_taps7_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x4_avx512_taps7_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 }  // extern "C"
 

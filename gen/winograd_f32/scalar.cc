@@ -98,6 +98,10 @@ static inline Magnitudes Peaks(tw_type type, const void* values, size_t count) {
   return type == TW_F16 ? PeaksOfHalves(values, count) : Peaks((const float*)values, count);
 }
 
+[[gnu::noinline]] static uint32_t Peak(tw_type type, const void* values, size_t count) {
+  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
+}
+
 static inline void Raise(uint32_t& peak, size_t to) { peak = (uint32_t)(to > peak ? to : peak); }
 
 // The vectors of channels that the buffer between two passes holds.
@@ -599,9 +603,7 @@ void tw_winograd_f32_4x4_scalar_taps3_output(const tw_winograd_output_args* args
   }
 }
 
-uint32_t tw_winograd_f32_4x4_scalar_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_4x4_scalar_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 }  // extern "C"
 

@@ -99,6 +99,10 @@ static inline Magnitudes Peaks(tw_type type, const void* values, size_t count) {
   return type == TW_F16 ? PeaksOfHalves(values, count) : Peaks((const float*)values, count);
 }
 
+[[gnu::noinline]] static uint32_t Peak(tw_type type, const void* values, size_t count) {
+  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
+}
+
 static inline void Raise(uint32_t& peak, size_t to) { peak = (uint32_t)(to > peak ? to : peak); }
 
 // The vectors of channels that the buffer between two passes holds.
@@ -811,9 +815,7 @@ void tw_winograd_f32_1x7_wasmsimd_taps2_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_1x7_wasmsimd_taps2_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x7_wasmsimd_taps2_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_3x3_wasmsimd_taps2_input(const tw_winograd_input_args* args) { TransformInput4x4(args, 3); }
 
@@ -1021,9 +1023,7 @@ void tw_winograd_f32_3x3_wasmsimd_taps2_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_3x3_wasmsimd_taps2_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_3x3_wasmsimd_taps2_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x6_wasmsimd_taps3_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 6); }
 
@@ -1176,9 +1176,7 @@ void tw_winograd_f32_1x6_wasmsimd_taps3_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_1x6_wasmsimd_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x6_wasmsimd_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_4x4_wasmsimd_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
@@ -1521,9 +1519,7 @@ void tw_winograd_f32_4x4_wasmsimd_taps3_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_4x4_wasmsimd_taps3_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_4x4_wasmsimd_taps3_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x4_wasmsimd_taps5_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 4); }
 
@@ -1662,9 +1658,7 @@ void tw_winograd_f32_1x4_wasmsimd_taps5_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_1x4_wasmsimd_taps5_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x4_wasmsimd_taps5_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 void tw_winograd_f32_1x4_wasmsimd_taps7_input(const tw_winograd_input_args* args) { TransformInput1x10(args, 4); }
 
@@ -1817,9 +1811,7 @@ void tw_winograd_f32_1x4_wasmsimd_taps7_output(const tw_winograd_output_args* ar
   }
 }
 
-uint32_t tw_winograd_f32_1x4_wasmsimd_taps7_peak(tw_type type, const void* values, size_t count) {
-  return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
-}
+uint32_t tw_winograd_f32_1x4_wasmsimd_taps7_peak(tw_type type, const void* values, size_t count) { return Peak(type, values, count); }
 
 }  // extern "C"
 

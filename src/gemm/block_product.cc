@@ -76,7 +76,7 @@ class ChunkedRows final : public Source {
         .in = At(a_, origin.offsets.a + origin.row * stride_ + origin.k * sizeof(float)),
         .in_stride = stride_,
         .out = scratch};
-    (tile.blocks.quantize != nullptr ? tile.blocks.quantize : CopyIntoChunks)(&rows, &args.blocks);
+    (tile.quantize != nullptr ? tile.quantize : CopyIntoChunks)(&rows, &args.blocks);
     return {};
   }
 
@@ -94,7 +94,7 @@ class ExpandedWeights final : public Source {
                   tw_gemm_args& args) const override {
     tw_gemm_args packed = args;
     weights_.Supply(shape, origin, scratch, packed);
-    weights_.tiles().largest->blocks.expand(&packed, reinterpret_cast<float*>(scratch), panel_);
+    weights_.tiles().largest->expand(&packed, reinterpret_cast<float*>(scratch), panel_);
     args.b = scratch;
     args.depth_stride = panel_ * sizeof(float);
     args.panel_stride = packed.depth * args.depth_stride;
@@ -117,7 +117,7 @@ class ExpandedWeights final : public Source {
   const bool one_by_one = tile.mr == 1 && tile.a_format == TW_GEMM_A_INT8_ROW_PAIRS;
   block_rows_ = one_by_one ? 1 : RoundUp(kChunkedRows, weights_.TileForManyRows().mr);
 
-  if (tile.blocks.expand != nullptr) {
+  if (tile.expand != nullptr) {
     float_tiles_ = SelectTiles(gemm_f32::Rules(), cpu, TW_GEMM_PANELS);
   }
   // A tailored build may lack f32 kernels, or have only narrower ones.

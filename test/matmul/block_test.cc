@@ -82,7 +82,7 @@ TEST_P(BlockKernelTest, AnyFormatAndTail) {
                         (deep ? 1024 : 0) + choices.Size(150));
     format.bits = kernel.form == TW_GEMM_W4A8 || kernel.form == TW_GEMM_W4A32 ? 4 : 8;
     const size_t m = seed % 3 == 2 ? kernel.mr : 1 + choices.Below(3 * kernel.mr);
-    const BlockProblem problem(choices, format, m, PlainPartner(kernel).blocks.quantize != nullptr);
+    const BlockProblem problem(choices, format, m, PlainPartner(kernel).quantize != nullptr);
     const std::vector<float> out = RunAlone(kernel, problem);
     for (size_t i = 0; i < out.size(); ++i) {
       const Allowed& allowed = problem.allowed[i];

@@ -248,7 +248,6 @@ class BlockGemmFamily(Family):
         name += "_split_loads" if tile.splits_loads else ""
         helper = "quantize" if multiply else "expand"
         traits = {
-            helper: f"tw_{name}_{helper}",
             "columns_together": tile.columns_together,
             "header_chunks": tile.header_chunks,
             "short_runs": "true" if multiply and multiply.widen else "false",
@@ -278,6 +277,7 @@ class BlockGemmFamily(Family):
                 "b_packer": "&gemm::kBlocksFormat",
                 "multiplies_per_cycle": tile.multiplies_per_cycle,
                 "blocks": "{" + ", ".join(f".{key} = {each}" for key, each in traits.items()) + "}",
+                helper: f"tw_{name}_{helper}",
             },
         )
 

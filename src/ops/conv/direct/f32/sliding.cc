@@ -22,6 +22,13 @@ bool Transposes(const Images& images) {
   return columns < kNarrowOutput && rows > columns;
 }
 
+// A tile of several rows cannot stop short of its width, so at the end of a row it overlaps the one
+// before. It is slow if that adds much to the work, or if the output is smaller than itself.
+bool FitsWell(const tw_direct_f32_kernel& tile, Size out) {
+  return out.rows > 1 && out.columns >= tile.mr &&
+         3 * RoundUp(out.columns, tile.mr) <= 4 * out.columns;
+}
+
 const tw_direct_f32_kernel& ChooseSlidingTile(const FloatExecutor& conv, const Images& images) {
   Size out = {images.out_dims[kH], images.out_dims[kW]};
   if (Transposes(images)) std::swap(out.rows, out.columns);
@@ -29,18 +36,19 @@ const tw_direct_f32_kernel& ChooseSlidingTile(const FloatExecutor& conv, const I
     // Reading the input takes longest. From memory, the narrowest tile reads it most nearly in
     // order.
     const bool streams = conv.CountValues(images) > kStreamedCaches * conv.cached_values;
-    return streams || out.columns <= conv.tiles[0]->mr ? *conv.tiles[0] : conv.widest();
+    const tw_direct_f32_kernel& widest = conv.widest();
+    const bool suits = widest.rows > 1 ? FitsWell(widest, out) : out.columns > conv.tiles[0]->mr;
+    return suits && !streams ? widest : *conv.tiles[0];
   }
 
-  // A load costs a sixth of what an output does. A tile of several rows is slow on an output that
-  // is narrower than itself, so it comes last there.
+  // A load costs a sixth of what an output does.
   const auto cost = [&](const tw_direct_f32_kernel* tile) {
     const size_t halo = tile->sliding_taps - 1;
     const size_t sixths =
         size_t{6} * tile->rows * tile->mr + (tile->rows + halo) * (tile->mr + halo);
     const uint64_t tiles =
         uint64_t{DivideUp(out.rows, tile->rows)} * DivideUp(out.columns, tile->mr);
-    return std::pair(tile->rows > 1 && out.columns < tile->mr, tiles * sixths);
+    return std::pair(tile->rows > 1 && !FitsWell(*tile, out), tiles * sixths);
   };
   return **std::ranges::min_element(conv.tiles, {}, cost);
 }
