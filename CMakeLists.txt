@@ -35,6 +35,7 @@ option(TILEWRIGHT_BUILD_BENCHMARKS "Build tilewright_bench (needs Google Benchma
 option(TILEWRIGHT_BUILD_EXAMPLES "Build the programs in examples/" OFF)
 option(TILEWRIGHT_BUILD_ONNXRUNTIME "Build the plug-in for ONNX Runtime (needs its headers)" OFF)
 option(TILEWRIGHT_BUILD_SIZE_PROBES "Add tilewright_size, which scripts/size measures" OFF)
+option(TILEWRIGHT_PRECOMPILE_HEADERS "Build faster from clean, but defeat ccache" OFF)
 option(TILEWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -79,6 +80,11 @@ set_property(SOURCE src/cache/fingerprint.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON
 tilewright_add_build_digest(tilewright)
 target_link_libraries(tilewright PRIVATE ${TILEWRIGHT_DEPENDENCIES})
 
+# Parsing these is a third to a half of the time that a file of the runtime takes.
+if(TILEWRIGHT_PRECOMPILE_HEADERS OR TILEWRIGHT_WITH_REGISTRY)
+  target_precompile_headers(tilewright PRIVATE <algorithm> <array> <numeric> <optional> <span>)
+endif()
+
 if(TILEWRIGHT_INSTALL)
   include(cmake/Install.cmake)
 endif()
@@ -90,9 +96,6 @@ if(TILEWRIGHT_WITH_REGISTRY)
   target_link_libraries(tilewright_registry PUBLIC tilewright ${TILEWRIGHT_DEPENDENCIES})
   target_include_directories(tilewright_registry INTERFACE ${TILEWRIGHT_PRIVATE_INCLUDES})
   target_compile_definitions(tilewright_registry INTERFACE ${TILEWRIGHT_DEFINITIONS})
-  # Parsing these is a third of the time that a file of the runtime takes. A user's build goes
-  # without, since a precompiled header keeps ccache from working.
-  target_precompile_headers(tilewright PRIVATE <algorithm> <array> <numeric> <optional> <span>)
   target_precompile_headers(tilewright_registry REUSE_FROM tilewright)
 endif()
 

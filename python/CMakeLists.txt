@@ -13,6 +13,7 @@ find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS ${CMAKE_PREFIX_PATH}
 # A wheel has to load on machines that have neither library.
 set(TILEWRIGHT_USE_CPUINFO OFF CACHE STRING "Link the module to the installed cpuinfo")
 set(TILEWRIGHT_USE_PTHREADPOOL OFF)
+set(TILEWRIGHT_PRECOMPILE_HEADERS ON CACHE BOOL "pip always builds from clean")
 set(BUILD_SHARED_LIBS OFF)
 add_subdirectory(.. library EXCLUDE_FROM_ALL)
 

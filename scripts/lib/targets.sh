@@ -39,6 +39,14 @@ check_symbols() {
       }'
 }
 
+# precompiled_unless_named TARGET: a CMake option. Precompiled headers save much of the time of
+# --all, but could hide a missing include.
+precompiled_unless_named() {
+  local value=ON
+  if was_named "$1"; then value=OFF; fi
+  echo "-DTILEWRIGHT_PRECOMPILE_HEADERS=$value"
+}
+
 build_and_check() {
   cmake_build "$@"
   check_symbols "$1"

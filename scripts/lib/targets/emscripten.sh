@@ -24,7 +24,7 @@ use_emscripten() {
 run_web_example() {
   use_emscripten
   emcmake cmake -S examples/web -B build/web -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DTILEWRIGHT_WERROR=ON
+    -DTILEWRIGHT_WERROR=ON "$(precompiled_unless_named emscripten)"
   cmake --build build/web
   node build/web/main.mjs | grep -x '410 520 0 from .*_wasmsimd.*'
   emcc -sDEFAULT_TO_CXX -Iinclude test/cmake/consumer/consumer.c \

@@ -13,7 +13,8 @@ compile_for() {
   zig=$("$VENV/bin/python" -c 'import ziglang; print(ziglang.__path__[0])')
   cmake_build "$1" tilewright -G Ninja --toolchain "$ROOT/test/cmake/stand_in_sdk.cmake" \
     "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" "-DCMAKE_CXX_COMPILER_TARGET=$2" "-DZIG_DIR=$zig" \
-    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0 -DTILEWRIGHT_WERROR=ON "${@:3}"
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0 -DTILEWRIGHT_WERROR=ON \
+    "$(precompiled_unless_named mobile)" "${@:3}"
   expect_every_isa "$1"
 }
 

@@ -25,7 +25,7 @@ under_wine() {
 build_dll() {
   cmake_build "${DLL_BUILD#build/}" all -S test/system -G Ninja \
     --toolchain "$ROOT/cmake/toolchains/mingw.cmake" -DCMAKE_BUILD_TYPE=Release \
-    -DTILEWRIGHT_WERROR=ON
+    -DTILEWRIGHT_WERROR=ON "$(precompiled_unless_named windows)"
   "$MINGW-objdump" -p $DLL_BUILD/libtilewright.dll |
     awk '/^$/ { names = 0 } names { print $NF } /^\[Ordinal\/Name/ { names = 1 }' | is_the_c_api
   find $DLL_BUILD -name consumer.c.obj -exec "$MINGW-nm" {} + | grep __imp_tw_version
