@@ -39,8 +39,11 @@ _GCC_ARCHITECTURE_FLAGS = {
         "-mieee-fp",
         "-fno-align-functions",
         "-fno-align-jumps",
+        "-fno-align-loops",  # Kernels turn it on again.
+        "-falign-loops",
         "--param=align-threshold=10",
         "-malign-data=abi",
+        "-fno-reorder-blocks-and-partition",
     ),
     "aarch64": (
         "-fno-align-functions",
