@@ -192,7 +192,12 @@ uint64_t internal::EstimateCycles(const Shape& shape, const Kernel& tile) {
   constexpr size_t kCyclesPerMatrix = 20;
   const size_t columns = RoundUp(shape.n, std::max<size_t>(tile.panel / 2, 2));
   const size_t outputs = SaturatingMultiply(std::max<size_t>(shape.m, 3), columns);
-  const size_t cycles = SaturatingMultiply(outputs, shape.k + 2) / tile.multiplies_per_cycle;
+  size_t cycles = SaturatingMultiply(outputs, shape.k + 2) / tile.multiplies_per_cycle;
+  if (tile.blocks.columns_together != 0) {
+    // These are a language model's weights, which each token has to fetch from memory again.
+    constexpr size_t kWeightsPerCycle = 16;
+    cycles = std::max(cycles, SaturatingMultiply(columns, shape.k) / kWeightsPerCycle);
+  }
   return SaturatingMultiply(cycles + kCyclesPerMatrix, shape.count);
 }
 
