@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -84,18 +83,12 @@ Layer ChannelsLast(const Convolution& conv, size_t side, size_t num_threads) {
 }
 
 Layer AveragePool(size_t channels, size_t pixels, bool channel_major) {
-  const auto run = [=](const float* in, float* out, const auto&...) {
-    if (channel_major) {
-      for (size_t c = 0; c < channels; ++c, in += pixels) out[c] = std::reduce(in, in + pixels);
-    } else {
-      std::fill_n(out, channels, 0.0F);
-      for (size_t pixel = 0; pixel < pixels; ++pixel) {
-        for (size_t c = 0; c < channels; ++c) out[c] += *in++;
-      }
-    }
-    for (size_t c = 0; c < channels; ++c) out[c] /= static_cast<float>(pixels);
+  const tw_global_pool_params params = {
+      .batch = 1, .channels = channels, .pixels = pixels, .channel_major = channel_major};
+  const auto run = [=](const float* in, float* out, tilewright::Workspace, const auto& threads) {
+    Check(tilewright::GlobalAveragePool(params, in, out, threads));
   };
-  return {"pool", channels, 1, "a plain loop", 0, run};
+  return {"pool", channels, 1, "global_average_pool", 0, run};
 }
 
 Layer Classifier(const WeightSource& source, size_t features, size_t classes, size_t num_threads) {

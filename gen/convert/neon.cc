@@ -152,7 +152,7 @@ struct Reciprocal {
     lo3 = vminq_f32(lo3, v3);
     hi3 = vmaxq_f32(hi3, v3);
   }
-  const float lo = vminvq_f32(vminq_f32(vminq_f32(vminq_f32(lo0, lo1), vminq_f32(lo2, lo3)), vdupq_n_f32(-0.0f)));
+  const float lo = vminvq_f32(vminq_f32(vminq_f32(vminq_f32(lo0, lo1), vminq_f32(lo2, lo3)), vdupq_n_f32(0.0f)));
   const float hi = vmaxvq_f32(vmaxq_f32(vmaxq_f32(vmaxq_f32(hi0, hi1), vmaxq_f32(hi2, hi3)), vdupq_n_f32(0.0f)));
   const float scale = ScaleOf(lo, hi);
   // Within these bounds, nothing that matters underflows. A row of zeros needs no precision.

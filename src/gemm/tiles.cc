@@ -141,10 +141,11 @@ struct RowSplit {
 
 inline RowSplit SplitRows(CoreTiles core, size_t rows, size_t columns, size_t depth) {
   size_t mr = core.largest.mr;
+  if (rows <= mr) return {1, rows, 1};
   const Kernel* rival = core.rule.tiles.back();
   // A second pass over B costs more than a tile of half the width does, if that takes whole panels.
   const bool rival_is_wide = rival->nr >= std::max(rival->panel, core.largest.nr / 2);
-  if (rows <= (rival_is_wide && depth > kShortDepth ? rival->mr : mr)) return {1, rows, 1};
+  if (rows <= rival->mr && rival_is_wide && depth > kShortDepth) return {1, rows, 1};
   // On few columns, the tallest tile may do more than the largest. With a short k, a flatter one
   // gains by storing to fewer and longer rows, if it wastes few of its columns.
   if (depth <= kShortDepth && columns > core.largest.nr) {
