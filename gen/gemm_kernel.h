@@ -35,7 +35,7 @@ struct KernelTraits {
   BlockTraits blocks;
   tw_gemm_move_fn* move;          // Null unless it is outer, and its operators have operands to move.
   tw_gemm_quantize_fn* quantize;  // For weights in blocks. Null if A stays f32.
-  tw_gemm_expand_fn* expand;      // Likewise, but null if it does not.
+  tw_gemm_expand_fn* expand;      // For weights in blocks. Null if A is quantized.
 };
 
 struct Kernel : tw_gemm_kernel, KernelTraits {};

@@ -247,7 +247,7 @@ void tw_attention_softmax_avx512_gather_f32(const tw_pack_args* args, float fact
     const float* const in = At<float>(all_in, row * in_stride);
     float* const out = At<float>(all_out, row * out_stride);
     static_assert(kLanes == TW_ATTENTION_CHUNK);
-    if (columns < kLanes) {
+    if (columns != 0 && columns < kLanes) {
       _mm512_storeu_ps(out, _mm512_mul_ps(_mm512_maskz_loadu_ps((__mmask16)((1U << columns) - 1), in), _mm512_set1_ps(factor)));
       continue;
     }
@@ -325,7 +325,7 @@ void tw_attention_softmax_avx512_gather_f16(const tw_pack_args* args, float fact
     const uint16_t* const in = At<uint16_t>(all_in, row * in_stride);
     float* const out = At<float>(all_out, row * out_stride);
     static_assert(kLanes == TW_ATTENTION_CHUNK);
-    if (columns < kLanes) {
+    if (columns != 0 && columns < kLanes) {
       _mm512_storeu_ps(out, _mm512_mul_ps(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16((__mmask16)((1U << columns) - 1), in)), _mm512_set1_ps(factor)));
       continue;
     }

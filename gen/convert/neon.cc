@@ -115,7 +115,7 @@ tw_convert_fn tw_convert_neon_from_f16;
 tw_convert_fn tw_convert_neon_to_f16;
 
 struct Reciprocal {
-  bool usable;  // False for a row that is tiny or not finite, or whose scale is extreme.
+  bool usable;  // False for a row that is shorter than a vector or not finite, or whose scale is extreme.
   tw_row_quantization quantization;
   float high;
   float low;

@@ -34,7 +34,7 @@ static inline uint64_t PixelsInside(size_t first, size_t columns) {
 typedef int32_t Indices __attribute__((vector_size(64)));
 
 // Fills orders[c] with where each lane finds column c of its window, in a run of input.
-[[gnu::noinline]] static void OrderColumns(const tw_planar_planes* planes, int32_t side, int32_t stride, Indices* orders) {
+[[maybe_unused, gnu::noinline]] static void OrderColumns(const tw_planar_planes* planes, int32_t side, int32_t stride, Indices* orders) {
   constexpr Indices kLanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const int32_t in_columns = (int32_t)planes->in_columns;
   const int32_t columns = (int32_t)planes->columns;
@@ -42,7 +42,7 @@ typedef int32_t Indices __attribute__((vector_size(64)));
   const Indices first = (kLanes - rows * columns) * stride - (int32_t)planes->left_padding;
   for (int32_t c = 0; c < side; ++c) {
     const Indices column = first + c;
-    // The last lane of the second vector is always zero.
+    // Padding gets the index -1. That picks the last lane of the second vector, which is always zero.
     orders[c] = (rows * (stride * in_columns) + column) | (column < 0) | (column >= in_columns);
   }
 }

@@ -132,7 +132,7 @@ void SpreadPrefetch(const Kernel& tile, size_t row_tiles, Prefetch prefetch, Blo
   args.prefetch_pass_step = DivideUp(args.prefetch_tile_step, args.depth / tile.depth_per_pass);
 }
 
-// Near-equal heights, such as 4 + 3 for 7, since a very short tile is slow.
+// Near-equal heights, such as 5 + 4 for 9, since a very short tile is slow.
 struct RowSplit {
   size_t tiles;
   size_t height;  // Of the taller tiles, which come first. The others have one row less.

@@ -62,6 +62,21 @@ TEST(AttentionTest, EachWayToShareTheWork) {
   }
 }
 
+// Every score is then 0, and the queries take no room in the workspace.
+TEST(AttentionTest, KeysOfNoValuesGiveTheMeanOfTheValues) {
+  constexpr size_t kKeys = 1100;
+  constexpr size_t kValueSize = 16;
+  const std::vector<float> v(kKeys * kValueSize, 1);
+  for (const char* isa : RunnableIsas()) {
+    const tilewright::Attention op({0, kValueSize}, {.max_isa = isa});
+    std::vector<std::byte> workspace(op.WorkspaceSize());
+    std::vector<float> out(kValueSize);
+    ASSERT_TRUE(
+        op.Run({1, 1, 1, 1, kKeys, v.data(), v.data(), v.data(), out.data()}, workspace).ok());
+    EXPECT_THAT(out, Each(FloatEq(1))) << isa;
+  }
+}
+
 // One head of size 16, in which every score is 0 and value i is i in every column.
 class AttentionValuesTest : public testing::TestWithParam<size_t> {
  protected:

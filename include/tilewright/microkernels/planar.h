@@ -125,9 +125,9 @@ typedef struct tw_planar_planes {
   size_t next_in;
   size_t next_out;
 
-  // For `narrow`: the whole rows of output that share a vector. They must fit its lanes. The run of
-  // input from the first of their middle rows to the last must fit them too at a stride of 1, and
-  // be shorter than two vectors at a stride of 2.
+  // For `narrow`: the whole rows of output that share a vector, which they must fit. Their run of
+  // input, of ((rows_per_vector - 1) * stride + 1) * in_columns pixels, may be at most `lanes` long
+  // at a stride of 1, and 2 * lanes - 1 at a stride of 2.
   size_t rows_per_vector;
 } tw_planar_planes;
 
@@ -149,7 +149,9 @@ typedef struct tw_planar_kernel {
   // Whether `in_place` masks the padding itself. It then takes any number of rows and columns, and
   // ignores the edges and the inner columns.
   bool slides;
-  tw_planar_in_place_fn* narrow;  // Null if it has none. It masks the padding too.
+  // Null if it has none. Like a function that slides, it takes any number of rows and ignores
+  // edges.
+  tw_planar_in_place_fn* narrow;
 } tw_planar_kernel;
 
 // The index-th depthwise or first-layer kernel for `type` in this library, or null past the last.

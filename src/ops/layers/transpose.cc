@@ -13,14 +13,17 @@
 namespace tw::layers {
 namespace {
 
-// A block fits L1, and its rows on both sides are whole cache lines.
+// At most strides, a block fits L1, and its rows on both sides are whole cache lines.
 constexpr size_t kBlockBytes = 16384;
 constexpr size_t kBlockSide = 64;
 constexpr size_t kBytesPerCycle = 8;
 
-// Rows whose stride is a multiple of this fall in one set of L1, which holds about so many.
+// Rows that are a multiple of kWayBytes apart fall in one set of L1, which has about kRowsInOneSet
+// lines.
 constexpr size_t kWayBytes = 4096;
 constexpr size_t kRowsInOneSet = 8;
+
+// The height of a narrow block. The next block still finds its lines of input in L1.
 constexpr size_t kCrowdedBlockRows = 256;
 
 struct Block {
@@ -55,6 +58,7 @@ constexpr size_t kFewChannels = 4;
 constexpr size_t kVectorBytes = 16;
 constexpr size_t kVectorColumns = 8;
 
+// The long side of a piece that is padded on the stack.
 constexpr size_t kPaddedLength = 128;
 
 bool NeedsPadding(const tw_pack_args& args, size_t bytes) {

@@ -35,7 +35,8 @@ size_t RowsPerVector(const Images& images, const tw_planar_kernel& tile) {
   if (tile.narrow == nullptr || x.inputs > longest_run) return 0;
   const size_t rows =
       std::min(tile.columns / x.outputs, (longest_run - x.inputs) / (x.stride * x.inputs) + 1);
-  // A block has few tall planes to share the work on each vector's masks.
+  // Each vector's masks are computed once for all of a block's planes. A block holds few tall
+  // planes, so those need more rows to repay that.
   const size_t fewest_rows = images.y.outputs > 64 ? 4 : 2;
   return rows >= fewest_rows ? rows : 0;
 }

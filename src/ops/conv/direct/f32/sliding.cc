@@ -33,12 +33,12 @@ const tw_direct_f32_kernel& ChooseSlidingTile(const FloatExecutor& conv, const I
   Size out = {images.out_dims[kH], images.out_dims[kW]};
   if (Transposes(images)) std::swap(out.rows, out.columns);
   if (conv.setup.filter.stride[kW] > 1) {
-    // Reading the input takes longest. From memory, the narrowest tile reads it most nearly in
+    // Reading the input takes longest. From memory, the smallest tile reads it most nearly in
     // order.
     const bool streams = conv.CountValues(images) > kStreamedCaches * conv.cached_values;
-    const tw_direct_f32_kernel& widest = conv.widest();
-    const bool suits = widest.rows > 1 ? FitsWell(widest, out) : out.columns > conv.tiles[0]->mr;
-    return suits && !streams ? widest : *conv.tiles[0];
+    const tw_direct_f32_kernel& largest = conv.widest();
+    const bool suits = largest.rows > 1 ? FitsWell(largest, out) : out.columns > conv.tiles[0]->mr;
+    return suits && !streams ? largest : *conv.tiles[0];
   }
 
   // A load costs a sixth of what an output does.
