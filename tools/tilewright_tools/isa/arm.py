@@ -2,7 +2,15 @@
 
 from dataclasses import replace
 
-from tilewright_tools.isa import arm_products, arm_shuffles, blocks, byte_math, products, sme
+from tilewright_tools.isa import (
+    arm_bytes,
+    arm_products,
+    arm_shuffles,
+    blocks,
+    byte_math,
+    products,
+    sme,
+)
 from tilewright_tools.isa.model import (
     F16,
     F32,
@@ -199,7 +207,7 @@ NEON = Isa(
     products=arm_products.aarch64(FMA_F32),
     dot=arm_products.aarch64_dot(F32X4),
     math=_MATH,
-    bytes=arm_products.aarch64_bytes(F32X4),
+    bytes=arm_bytes.aarch64_bytes(F32X4),
     blocks=blocks.neon(arm_products.aarch64(FMA_F32)[-1]),
     quads=arm_products.smull_quads(arm_products.aarch64_dot(F32X4).integers),
     split_load=_SPLIT_LOAD,
@@ -229,7 +237,7 @@ NEONDOT = replace(
     flags=("-march=armv8.2-a+dotprod",),
     products=(arm_products.sdot(F32X4), *NEON.products),
     dot=arm_products.sdot_within_lanes(F32X4),
-    bytes=arm_products.sdot_bytes(F32X4),
+    bytes=arm_bytes.sdot_bytes(F32X4),
     quads=arm_products.sdot_quads(F32X4),
     blocks=blocks.sdot(NEON.blocks, arm_products.sdot(F32X4)),
     probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vdotq_s32(vdupq_n_s32(0), v[1], v[2]);",
@@ -283,7 +291,7 @@ NEONV7 = replace(
     products=arm_products.armv7(FMA_F32_V7),
     dot=arm_products.armv7_dot(F32X4),
     math=_MATH_V7,
-    bytes=arm_products.armv7_bytes(F32X4),
+    bytes=arm_bytes.armv7_bytes(F32X4),
     blocks=blocks.neon(arm_products.armv7(FMA_F32_V7)[-1]),
     quads=arm_products.smull_quads(arm_products.armv7_integers(F32X4)),
     shuffles=(),
