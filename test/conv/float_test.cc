@@ -197,15 +197,15 @@ TEST(FloatConv, LargeLayersInF16) {
   }
 }
 
-// Sums in f16 would stall at 2048.
+// Sums in f16 would stall at 4096.
 TEST(FloatConv, F16SumsNeedTheCallersLeave) {
   for (const ConvShape& shape : {ConvShape{16, 16, 16, {3, 3}}, {16, 16, 1, {3, 3}}, {16, 16}}) {
     FloatProblem problem(shape, 1, Precision::kF16);
     std::ranges::fill(problem.weights, 1);
-    std::ranges::fill(problem.bias, 2048);
+    std::ranges::fill(problem.bias, 4096);
     const ConvRun run = {std::vector<size_t>(shape.kernel.size(), 9)};
     const std::vector<float> in(problem.Input(run).size(), 1);
-    const float sum = 2048 + static_cast<float>(problem.weights.size()) / 16;
+    const float sum = 4096 + static_cast<float>(problem.weights.size()) / 16;
     for (const char* isa : RunnableIsas()) {
       EXPECT_THAT(problem.Run(problem.Create(isa).get(), in, run),
                   testing::Each(HalfToFloat(FloatToHalf(sum))))

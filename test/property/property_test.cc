@@ -35,6 +35,9 @@ TEST_P(PropertyTest, AnySize) {
 
 TEST_P(PropertyTest, OffsetsPast32Bits) {
   if (sizeof(size_t) < 8) GTEST_SKIP() << "needs 64-bit addresses";
+#if defined(_WIN32)
+  GTEST_SKIP() << "Windows sets memory aside for every page of a buffer, even those never touched";
+#endif
   if (IsLeftOut()) GTEST_SKIP() << "too much address space to emulate";
   ForEachCase(16, [](Choices& choices) {
     // A driver works out offsets of its own only where there are several blocks.
