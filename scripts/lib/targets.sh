@@ -244,7 +244,7 @@ test_x86_baseline() {
     $X86_PRESET --expect_isas=$sse
   if ! host_has avx2 fma f16c; then
     on_cpu "x86-baseline: Haswell" x86_64 Haswell,check=off $system $X86_PRESET \
-      --expect_isas=$avx2 --test_isas=avx2
+      --expect_isas=$avx2 --test_isas=avx2 --bad_masked_loads
   fi
   step "x86-baseline: the first three at -O0" run_unoptimized x86_64 $X86_PRESET $system \
     qemu64 Nehalem SandyBridge,check=off

@@ -29,6 +29,7 @@ constexpr std::string_view kUsage = R"(Flags beside GoogleTest's own. ISAS is a 
   --test_isas=ISAS     Sweep only these, and fail if one has kernels that no test ran.
                        By default, a run of every test must cover all that the CPU supports.
   --bad_half_ties      Avoid values halfway between two f16s, which this emulator misrounds.
+  --bad_masked_loads   Leave room beside buffers, since this emulator reads lanes that are masked.
   --expect_cores=KIND  out_of_order, in_order, or first_in_order (and the others out of order).
   --cases=N            Give each property test this many cases.
   --first_case=N       Start them at this seed.
@@ -39,6 +40,7 @@ using Names = std::set<std::string>;
 struct Flags {
   bool reduced = false;
   bool bad_half_ties = false;
+  bool bad_masked_loads = false;
   std::optional<Names> expect_isas;
   std::optional<Names> assume_isas;
   std::optional<Names> test_isas;
@@ -92,6 +94,7 @@ bool ParseFlag(std::string_view argument) {
   const std::string_view value = argument.substr(equals + 1);
   if (argument == "--reduced") return flags.reduced = true;
   if (argument == "--bad_half_ties") return flags.bad_half_ties = true;
+  if (argument == "--bad_masked_loads") return flags.bad_masked_loads = true;
   if (flag == "--expect_isas") return ParseIsas(value, flags.expect_isas);
   if (flag == "--assume_isas") return ParseIsas(value, flags.assume_isas);
   if (flag == "--test_isas") return ParseIsas(value, flags.test_isas);
@@ -147,6 +150,8 @@ class IsaAudit : public testing::Environment {
 bool Reduced() { return flags.reduced; }
 
 bool MisroundsHalfTies() { return flags.bad_half_ties; }
+
+bool ReadsMaskedLanes() { return flags.bad_masked_loads; }
 
 Cores ExpectedCores() { return flags.expect_cores; }
 

@@ -23,6 +23,9 @@ bool ClaimIsa(const std::string& isa);
 // True under Bochs, whose version 2.7 converts ties to f16 away from zero instead of to even.
 bool MisroundsHalfTies();
 
+// Whether a masked load faults on the lanes that it should leave out, as in QEMU 7.2 with AVX.
+bool ReadsMaskedLanes();
+
 // The machine's kinds of core, where the run was told them.
 enum class Cores { kUnknown, kOutOfOrder, kInOrder, kFirstInOrder };
 Cores ExpectedCores();

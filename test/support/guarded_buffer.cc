@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "src/runtime/sizes.h"
+#include "test/support/environment.h"
 
 #if defined(_WIN32)
 #include "src/runtime/windows.h"
@@ -35,14 +36,14 @@ constexpr size_t kCanaryBytes = 256;
 
 #if defined(__wasm__)
 
-constexpr size_t kGuardedSideCanaryBytes = kCanaryBytes;
+size_t GuardedSideCanaryBytes() { return kCanaryBytes; }
 
 Bytes Acquire(size_t size, bool /*reuse*/) { return {new std::byte[size](), size}; }
 void Release(Bytes memory, bool /*reuse*/) { delete[] memory.data(); }
 
 #else
 
-constexpr size_t kGuardedSideCanaryBytes = 0;
+size_t GuardedSideCanaryBytes() { return ReadsMaskedLanes() ? kCanaryBytes : 0; }
 
 // MapBetweenGuards returns zeroed pages with an inaccessible one on each side, or null.
 #if defined(_WIN32)
@@ -130,10 +131,10 @@ bool Intact(Bytes canaries) {
 }  // namespace
 
 GuardedBytes::GuardedBytes(size_t size, GuardSide side, std::byte fill)
-    : accessible_(Acquire(size + kCanaryBytes + kGuardedSideCanaryBytes, size <= kMostFilled)) {
+    : accessible_(Acquire(size + kCanaryBytes + GuardedSideCanaryBytes(), size <= kMostFilled)) {
   const size_t offset = side == GuardSide::kStart
-                            ? kGuardedSideCanaryBytes
-                            : accessible_.size() - kGuardedSideCanaryBytes - size;
+                            ? GuardedSideCanaryBytes()
+                            : accessible_.size() - GuardedSideCanaryBytes() - size;
   bytes_ = accessible_.subspan(offset, size);
   if (filled()) std::memset(bytes_.data(), static_cast<int>(fill), size);
   for (const Bytes canaries : Canaries(accessible_, bytes_)) {
