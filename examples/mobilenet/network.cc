@@ -112,9 +112,11 @@ std::vector<Layer> BuildMobileNet(const WeightSource& source, size_t classes, si
   size_t side = kImageSide;
   for (std::span rest(convolutions); !rest.empty(); side = layers.back().side) {
     const size_t striped = sparse ? CountStripedLayers(rest, side, num_threads) : 0;
-    layers.push_back(striped != 0 ? InStripes(rest.first(striped), side, num_threads)
-                     : sparse     ? ChannelMajor(rest.front(), side, num_threads)
-                                  : ChannelsLast(rest.front(), side, num_threads));
+    if (striped != 0) {
+      layers.push_back(InStripes(rest.first(striped), side, num_threads));
+    } else {
+      layers.push_back((sparse ? ChannelMajor : ChannelsLast)(rest.front(), side, num_threads));
+    }
     rest = rest.subspan(std::max<size_t>(striped, 1));
   }
   const size_t features = layers.back().channels;

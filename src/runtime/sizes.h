@@ -11,6 +11,7 @@ namespace tw {
 inline constexpr size_t kMaxDimension = INT32_MAX;
 inline constexpr size_t kMaxBufferBytes = PTRDIFF_MAX;
 inline constexpr size_t kCacheLine = 64;
+inline constexpr size_t kWayBytes = 4096;  // Addresses that far apart share a set of L1.
 
 constexpr size_t DivideUp(size_t a, size_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 constexpr size_t RoundUp(size_t a, size_t multiple) { return DivideUp(a, multiple) * multiple; }

@@ -18,9 +18,7 @@ constexpr size_t kBlockBytes = 16384;
 constexpr size_t kBlockSide = 64;
 constexpr size_t kBytesPerCycle = 8;
 
-// Rows that are a multiple of kWayBytes apart fall in one set of L1, which has about kRowsInOneSet
-// lines.
-constexpr size_t kWayBytes = 4096;
+// A set of L1 has about this many lines.
 constexpr size_t kRowsInOneSet = 8;
 
 // The height of a narrow block. The next block still finds its lines of input in L1.

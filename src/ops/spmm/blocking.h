@@ -32,7 +32,6 @@ struct StripPolicy {
 
   // `share` is the fraction of all rows that one copy of the inputs would serve.
   [[nodiscard]] Choice For(size_t m, const void* in, size_t stride_bytes, float share) const {
-    constexpr size_t kWayBytes = 4096;  // Addresses that far apart share a set of L1.
     const auto is_near_multiple_of = [shifted = stride_bytes + kCacheLine / 2](size_t period) {
       return period <= shifted && (shifted & (period - 1)) < kCacheLine;
     };
